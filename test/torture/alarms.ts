@@ -3,10 +3,22 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { json } from "node:stream/consumers";
+import { firstNameOf } from "./releases.js";
+import { MAX_LAG } from "./sources.js";
 
 export interface SeenProblem {
   code: string;
+  about?: string | null;
   message: string;
+  /** When the rig heard of it, or when an alert says that it began. */
+  at: number;
+}
+
+/** A job that took longer than `MAX_LAG` to come to its end. */
+export interface LateJob {
+  handler: string;
+  createdAt: number;
+  endedAt: number;
 }
 
 export interface Alarms {
@@ -16,17 +28,21 @@ export interface Alarms {
   lastPolls: SeenProblem[][];
   /** In milliseconds: the longest time for which faults kept the database down, with hardly a break. */
   longestOutage: number;
+  lateJobs: LateJob[];
 }
 
 /** holdhook tells of an outage after ten seconds. Processes need a moment to connect again after one. */
 const TOLD_OUTAGE = 8000;
 
+/** Health may take five seconds, and a freeze may then hold up its answer. */
+const OLDEST_NEWS = 10_000;
+
 /** Takes the app's alerts. */
 export async function startAlertSink() {
   const alerts: Alarms["alerts"] = [];
   const server = createServer(async (request, response) => {
-    const alert = await json(request).catch(() => undefined);
-    if (alert) alerts.push(alert as Alarms["alerts"][number]);
+    const alert: any = await json(request).catch(() => undefined);
+    if (alert) alerts.push({ type: alert.type, data: { ...alert.data, at: Date.parse(alert.data.since) } });
     response.end();
   }).listen(0, "127.0.0.1");
   await once(server, "listening");
@@ -34,10 +50,20 @@ export async function startAlertSink() {
   return { alerts, url, close: () => server.close().closeAllConnections() };
 }
 
-/** `due` has the codes of the problems that the workload caused on purpose. Each must be told of, and no other. */
-export function checkAlarms({ alerts, polls, lastPolls, longestOutage }: Alarms, due: string[]) {
+/** Whether it is an alarm of lateness, and the tables show a job of that handler that was late just then. */
+export function isTrulyLate({ code, about, at }: SeenProblem, lateJobs: LateJob[]): boolean {
+  if (code !== "lag" && code !== "blocked") return false;
+  const handler = firstNameOf(about ?? "");
+  return lateJobs.some(
+    (job) => job.handler === handler && job.createdAt + MAX_LAG <= at && at <= job.endedAt + OLDEST_NEWS,
+  );
+}
+
+/** `due` has the codes of the problems that the workload caused on purpose. Each must be told of, and no other but real lateness. */
+export function checkAlarms({ alerts, polls, lastPolls, longestOutage, lateJobs }: Alarms, due: string[]) {
   const unfounded = (where: string, problems: SeenProblem[]) => {
-    const byCode = new Map(problems.map(({ code, message }) => [code, `${where} ${code}: ${message}`]));
+    const untrue = problems.filter((problem) => !isTrulyLate(problem, lateJobs));
+    const byCode = new Map(untrue.map(({ code, message }) => [code, `${where} ${code}: ${message}`]));
     return [...byCode].filter(([code]) => !due.includes(code)).map(([, text]) => text);
   };
   const alerted = alerts.filter(({ type }) => type === "health.failing").map(({ data }) => data);

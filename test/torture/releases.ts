@@ -14,5 +14,7 @@ export const FIRST_RELEASE: Release = { renames: 0, audits: false, takesMemos: f
 
 export const nameAfter = (renames: number, name: string) => (renames === 0 ? name : `${name}-${renames}`);
 
+export const firstNameOf = (name: string) => name.replace(/-\d+$/, "");
+
 export const formerlyAfter = (renames: number, name: string) =>
   renames === 0 ? {} : { formerly: nameAfter(renames - 1, name) };

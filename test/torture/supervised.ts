@@ -12,6 +12,8 @@ export interface Launch {
 /** How long a deploy lets a process finish its work before it kills it. */
 const STOP_GRACE = 1500;
 
+const heardNow = (problems: SeenProblem[]) => problems.map((problem) => ({ ...problem, at: Date.now() }));
+
 /** A process that is started again whenever it ends, as a supervisor would. */
 export class Supervised {
   /** What it printed each time that it ended without being told to. */
@@ -67,7 +69,7 @@ export class Supervised {
       const onMessage = ({ lastPoll }: any) => {
         if (!lastPoll) return;
         child.off("message", onMessage).off("close", onClose);
-        resolve(lastPoll);
+        resolve(heardNow(lastPoll));
       };
       child.on("message", onMessage).on("close", onClose).send("last poll");
     });
@@ -88,7 +90,7 @@ export class Supervised {
     child.stderr!.on("data", (chunk) => {
       this.printed = (this.printed + chunk).slice(-1500);
     });
-    child.on("message", ({ poll }: any) => poll && this.polls.push(poll));
+    child.on("message", ({ poll }: any) => poll && this.polls.push(heardNow(poll)));
     child.on("message", ({ start }: any) => start && this.starts.push(start));
     this.#child = child;
     this.#toldToEnd = false;

@@ -1,12 +1,13 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { SUPERSEDED } from "../../src/store/store.js";
-import { checkAlarms, type SeenProblem } from "./alarms.js";
+import { checkAlarms, isTrulyLate, type LateJob, type SeenProblem } from "./alarms.js";
 import { check, type Violations } from "./checker.js";
 import { Deploys } from "./deploys.js";
 import { Faults } from "./faults.js";
 import { pruneHarshly } from "./retention.js";
 import { Senders } from "./senders.js";
 import { buildSite, type Site, type StoreKind } from "./site.js";
+import { MAX_LAG } from "./sources.js";
 import type { Workload } from "./workload.js";
 
 export interface Plan extends Workload {
@@ -80,10 +81,11 @@ async function run(site: Site, plan: Plan): Promise<Result> {
     remote: remote.ledger,
     starts,
   });
+  const lateJobs = await findLateJobs(site);
   Object.assign(
     violations,
     checkAlarms(
-      { alerts, polls, lastPolls, longestOutage: faults.longestOutage },
+      { alerts, polls, lastPolls, longestOutage: faults.longestOutage, lateJobs },
       plan.healthy ? [] : await problemsDue(site),
     ),
   );
@@ -121,9 +123,10 @@ async function run(site: Site, plan: Plan): Promise<Result> {
     "starts under a rate limit": starts.length,
     "jobs superseded": await count(site, `holdhook.finished_jobs where reason = '${SUPERSEDED}'`),
     "jobs filtered out": await count(site, "holdhook.finished_jobs where reason like '%`when`%'"),
-    // An alarm of lag counts as false, so this shows whether the machine was simply too slow for the load.
     "longest time to finish a job, in seconds": Math.round(Number(slowest) / 1000),
+    "jobs that were late": lateJobs.length,
     "polls of health": polls.length,
+    "  that rightly found a job late": polls.filter((poll) => poll.some((it) => isTrulyLate(it, lateJobs))).length,
     alerts: alerts.filter(({ type }) => type === "health.failing").length,
     "longest outage of the database, in seconds": Math.round(faults.longestOutage / 1000),
     faults: faults.total,
@@ -162,11 +165,16 @@ async function torment(site: Site, plan: Plan, senders: Senders, faults: Faults,
     }
     if (elapsed - reported > PROGRESS_INTERVAL) {
       reported = elapsed;
-      onProgress?.(`${site.kind}: ${Math.round(elapsed / 1000)} s, ${sent} deliveries, ${faults.total} faults`);
+      const progress = `${Math.round(elapsed / 1000)} s, ${sent} deliveries, ${faults.total} faults`;
+      onProgress?.(`${site.kind}: ${progress}; alerts so far: ${alertedCodes(site).join(", ") || "none"}`);
     }
     await sleep(TICK);
   }
   await looking;
+}
+
+function alertedCodes({ alerts }: Site): string[] {
+  return [...new Set(alerts.map(({ data }) => data.code))];
 }
 
 async function workOff(site: Site): Promise<void> {
@@ -194,6 +202,20 @@ async function problemsDue(site: Site): Promise<string[]> {
     quarantined: await count(site, "holdhook.quarantine"),
   };
   return Object.entries(causes).flatMap(([code, rows]) => (rows > 0 ? [code] : []));
+}
+
+async function findLateJobs({ query }: Site): Promise<LateJob[]> {
+  const rows = await query(`
+    select * from (
+      select handler, created_at, finished_at as ended_at from holdhook.finished_jobs
+      union all select j.handler, j.created_at, max(a.ended_at)
+      from holdhook.jobs j join holdhook.attempts a on a.job_id = j.id group by j.id, j.handler, j.created_at
+    ) as ended where ended_at - created_at > ${MAX_LAG}`);
+  return rows.map((row) => ({
+    handler: row.handler,
+    createdAt: Number(row.created_at),
+    endedAt: Number(row.ended_at),
+  }));
 }
 
 function backlog(site: Site, most = BACKLOG): Promise<number> {
