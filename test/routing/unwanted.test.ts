@@ -64,6 +64,21 @@ eachStore("a job that this version of its handler does not take", (kind) => {
     expect([await wide.ledger(), await wide.problems()]).toEqual([["a"], []]);
   });
 
+  test("is only late for every version while one that takes it has just been seen", async () => {
+    const db = await emptyDatabase(kind);
+    const old = version(db, NARROW);
+    await version(db, WIDE).accept(charge("a"));
+    await testKit(old.hooks).advance("10m");
+    await old.hooks.drain();
+    await version(db, { ...WIDE, source: "live", sourceWas: "stripe", handler: "book", formerly: "credit" }).accept(
+      "b",
+    );
+    expect(await old.problems()).toEqual(["lag"]);
+    await testKit(old.hooks).advance("10m");
+    await old.hooks.drain();
+    expect(await old.problems()).toEqual(["unwanted"]);
+  });
+
   test("is given up by the command that health names, and by nothing else", async () => {
     const db = await emptyDatabase(kind);
     const old = version(db, { ...NARROW, app: { health: { maxLag: 0 } } });

@@ -1,13 +1,14 @@
 import { clearUnchangedOnce } from "../../attempt/compare-once.js";
 import { anyWants } from "../../routing/claim-filter.js";
 import { describeHold } from "../../routing/names.js";
-import type { UnwantedGroup } from "../../store/store.js";
+import type { Route, UnwantedGroup } from "../../store/store.js";
 import { formatDuration } from "../../support/duration.js";
+import { typeMatcher } from "../../support/patterns.js";
 import type { Facts } from "./checks.js";
 import type { Problem } from "./problem.js";
 
 /** Jobs that wait because of a deploy: for somebody to say what a name means, or for a version that takes them. */
-export async function nameProblems({ engine, maxLag }: Facts): Promise<Problem[]> {
+export async function nameProblems({ engine, now, maxLag }: Facts): Promise<Problem[]> {
   const { names } = engine.router;
   await clearUnchangedOnce(engine);
   const holds = names.holds();
@@ -16,6 +17,9 @@ export async function nameProblems({ engine, maxLag }: Facts): Promise<Problem[]
     ({ waited, handler, source }) =>
       waited > maxLag && !holds.some(({ kind, name }) => name === (kind === "source" ? source : handler)),
   );
+  const recentRoutes = unwanted.length > 0 ? await engine.store.health.routesSeenAfter(now - maxLag) : [];
+  const isTaken = (jobs: UnwantedGroup): boolean =>
+    anyWants(names.config(), jobs) || recentRoutes.some((route) => leadsTo(route, jobs));
   return [
     ...holds.map(
       (hold): Problem => ({ code: "held", about: `${hold.kind} ${hold.name}`, message: describeHold(hold) }),
@@ -24,17 +28,21 @@ export async function nameProblems({ engine, maxLag }: Facts): Promise<Problem[]
     ...names
       .keyChanges()
       .map(({ handler, part, message }): Problem => ({ code: "held", about: `${part} of ${handler}`, message })),
-    ...unwanted.map((jobs) => (anyWants(names.config(), jobs) ? lateProblem(jobs) : unwantedProblem(jobs))),
+    ...unwanted.map((jobs) => (isTaken(jobs) ? lateProblem(jobs) : unwantedProblem(jobs))),
   ];
 }
 
-/** A deploy sets jobs aside for a moment, and they may be late already. This config takes them, so none is to be discarded. */
+function leadsTo(route: Route, { handler, source, type }: UnwantedGroup): boolean {
+  return route.handler === handler && route.source === source && typeMatcher(JSON.parse(route.types))(type as string);
+}
+
+/** A deploy sets jobs aside for a moment, and they may be late already. Some version takes them, so none is to be discarded. */
 function lateProblem({ handler, waited }: UnwantedGroup): Problem {
   return {
     code: "lag",
     about: handler,
     message:
-      `A job of "${handler}" has been due for ${formatDuration(waited)}, and waits for a worker with this config; ` +
+      `A job of "${handler}" has been due for ${formatDuration(waited)}, and waits for a worker whose version takes it; ` +
       "finish the deploy, or start one.",
   };
 }

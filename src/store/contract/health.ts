@@ -1,4 +1,5 @@
 import { DAY } from "../../support/time-units.js";
+import type { Route } from "./inbox.js";
 
 /** What can fail again and again: a source's deliveries, or a periodic task. */
 export type StreakKind = "source" | "task";
@@ -80,6 +81,8 @@ export interface HealthOperations {
   unwokenJobs(before: number): Promise<Omit<WaitingJobsOf, "jobs">[]>;
   /** When the message was published that is the next due for a destination. Null if the name's next job is no message. */
   nextMessagePublishedAt(of: { handler: string }): Promise<number | null>;
+  /** The routes that some process has declared after this moment. */
+  routesSeenAfter(moment: number): Promise<Route[]>;
   pruningProgress(): Promise<PruningProgress>;
   /** For how long events kept arriving after this moment, and after a periodic task was last due. */
   arrivalsWithout(task: string, after: number): Promise<number>;

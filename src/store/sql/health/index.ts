@@ -1,8 +1,8 @@
 import { randomBytes, randomUUID } from "node:crypto";
-import type { HealthOperations, PruningProgress } from "../../store.js";
+import type { HealthOperations, PruningProgress, Route } from "../../store.js";
 import { operationsOn, type SqlDatabase } from "../database.js";
 import { CLAIMABLE } from "../planner.js";
-import { type Query, row, scalar, sql } from "../query.js";
+import { type Query, row, rows, scalar, sql } from "../query.js";
 import { addStreaks, readStreaks } from "./streaks.js";
 import { abandonedJobs, blockedJobs, failingHandlers, unwokenJobs } from "./stuck-jobs.js";
 
@@ -17,6 +17,7 @@ export function healthOperations(database: SqlDatabase): HealthOperations {
     blockedJobs: reads(blockedJobs),
     unwokenJobs: reads(unwokenJobs),
     nextMessagePublishedAt: reads(nextMessagePublishedAt),
+    routesSeenAfter: reads(routesSeenAfter),
     pruningProgress: reads(pruningProgress),
     arrivalsWithout: reads(arrivalsWithout),
   };
@@ -33,6 +34,10 @@ function nextMessagePublishedAt({ handler }: { handler: string }): Query<number 
   return scalar(sql`
     select (select case when message_id is not null then created_at end from holdhook.jobs
       where ${CLAIMABLE} and handler = ${handler} order by run_at limit 1) as value`);
+}
+
+function routesSeenAfter(moment: number): Query<Route[]> {
+  return rows(sql`select handler, source, types, lane_group from holdhook.routes where seen_at > ${moment}`);
 }
 
 function* pruningProgress(): Query<PruningProgress> {
