@@ -13,7 +13,7 @@ export interface ConfiguredName {
   /** Set for a handler of events. */
   takes?: { source: string; types: readonly string[] | null; matches(type: string): boolean } | undefined;
   keySpaces?: KeySpace[] | undefined;
-  /** An operator has said that keys under its earlier key spaces need not count. */
+  /** An operator has said that it is new, so keys under other names and its earlier key spaces need not count. */
   startsAfresh?: boolean;
 }
 
@@ -43,6 +43,15 @@ const SPLIT = "only one can take a name over, and handlers share effect keys thr
 
 function stillInConfig(name: string, former: string): Error {
   return configError(`"${name}" is formerly "${former}", which is still in the config; ${SPLIT}.`);
+}
+
+/**
+ * Whether `formerly: []` proves nothing against this like name. That name had the line too, and a rename that changes
+ * only the name carries it over.
+ */
+export function mayHaveLeftItsLine(records: readonly NameRecord[], kind: NameKind, like: string): boolean {
+  const stored = records.find((it) => it.kind === kind && it.name === like)?.stored;
+  return records.some((it) => it.kind === kind && it.stored === stored && it.saidNew);
 }
 
 /** What is wrong with a name that only the database can show, if anything. */

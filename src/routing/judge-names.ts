@@ -1,6 +1,6 @@
 import type { JudgeNames, NameKind, NameRecord, Route } from "../store/store.js";
 import { patternsOverlap } from "../support/patterns.js";
-import { type ConfiguredName, conflictOf } from "./formerly.js";
+import { type ConfiguredName, conflictOf, mayHaveLeftItsLine } from "./formerly.js";
 import { newKeySpaces, recordedKeySpaces } from "./key-spaces.js";
 
 /** Decides what the `declared` names of a config stand for, and whether any may be a rename that nobody has stated. */
@@ -38,11 +38,17 @@ class Judgement {
     const target = this.#target(it) ?? this.#add(kind, formerly[0] ?? name, undefined, resembles);
     for (const alias of [...formerly, name]) this.#link(kind, alias, target, alias === name);
 
-    if (it.formerly?.length === 0) this.#first(target).resembles = [];
+    if (it.startsAfresh) this.#first(target).resembles = [];
+    else if (it.formerly?.length === 0) this.#sayNew(this.#first(target));
     for (const record of this.#aliasesOf(target)) Object.assign(record, { type: it.type, forgotten: false });
     const added = newKeySpaces(it, this.config, (...args) => this.#find(...args));
     this.#first(target).keySpaces = recordedKeySpaces(it, this.#first(target).keySpaces, added);
     if (kind === "source" && wasHeld && this.#first(target).resembles.length === 0) this.#releaseHandlers();
+  }
+
+  #sayNew(record: NameRecord): void {
+    record.resembles = record.resembles.filter((like) => mayHaveLeftItsLine(this.records, record.kind, like));
+    record.saidNew = true;
   }
 
   /** Of the known names among its own and its former ones, the one that the others join: settled, then oldest. */
@@ -110,6 +116,7 @@ class Judgement {
       type: null,
       resembles,
       keySpaces: [],
+      saidNew: false,
       forgotten: false,
       merging: false,
       position,

@@ -2,7 +2,7 @@ import type { NameKind, NameRecord, NewMessage, Store, StoredNames } from "../st
 import { addressedTo } from "../store/store.js";
 import { ignore } from "../support/async.js";
 import { configError } from "../support/errors.js";
-import { type ConfiguredName, conflictOf } from "./formerly.js";
+import { type ConfiguredName, conflictOf, mayHaveLeftItsLine } from "./formerly.js";
 import { type KeyChange, keyChanges } from "./key-spaces.js";
 
 /** A name whose jobs wait until somebody says whether it is a rename. */
@@ -10,15 +10,22 @@ export interface Hold {
   kind: NameKind;
   name: string;
   resembles: string[];
+  /** The like name that keeps `formerly: []` from settling it, if there is one. */
+  saidNewToo: string | undefined;
 }
 
-export function describeHold({ kind, name, resembles }: Hold): string {
+export function describeHold({ kind, name, resembles, saidNewToo }: Hold): string {
   const [old] = resembles.slice(-1);
   const like = resembles.map((it) => `"${it}"`).join(" or ");
+  const confirm = `run \`holdhook ${kind}s confirm ${name}\``;
+  const ifNew =
+    saidNewToo === undefined
+      ? `give it formerly: [], or ${confirm}`
+      : `${confirm}; formerly: [] is not enough, since "${saidNewToo}" had that line too`;
   return (
     `The new ${kind} "${name}" may be a rename of ${like}, so its jobs are held. ` +
     `If it is, give it formerly: "${old}", or run \`holdhook ${kind}s rename ${old} ${name}\`. ` +
-    `If it is not, give it formerly: [], or run \`holdhook ${kind}s confirm ${name}\`.`
+    `If it is not, ${ifNew}.`
   );
 }
 
@@ -122,11 +129,15 @@ export class Names {
   holds(records: NameRecord[] = this.#stored?.names ?? []): Hold[] {
     return records
       .filter(({ resembles, forgotten }) => resembles.length > 0 && !forgotten)
-      .map(({ kind, name, resembles }) => ({
-        kind,
-        name: this.current(kind, name),
-        resembles: resembles.map((like) => this.current(kind, like)),
-      }));
+      .map(({ kind, name, resembles }) => {
+        const saidNewToo = resembles.find((like) => mayHaveLeftItsLine(records, kind, like));
+        return {
+          kind,
+          name: this.current(kind, name),
+          resembles: resembles.map((like) => this.current(kind, like)),
+          saidNewToo: saidNewToo && this.current(kind, saidNewToo),
+        };
+      });
   }
 
   /** Where this config contradicts the aliases that are stored. */
@@ -218,6 +229,7 @@ function viewOf(stored: NameRecord[], config: ConfiguredName[], sameOnce: Set<st
       scope,
       resembles: [],
       keySpaces: [],
+      saidNew: false,
       forgotten: false,
       merging: false,
       position: 0,

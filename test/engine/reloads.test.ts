@@ -18,7 +18,7 @@ function withHandler<App extends { hooks: any }>(
   run: () => unknown = () => {},
   source = "stripe",
 ) {
-  app.hooks.handle(name, { source, formerly: [] }, run);
+  app.hooks.handle(name, { source, ...(name !== "credit" && { formerly: [] }) }, run);
   return app;
 }
 

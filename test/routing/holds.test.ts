@@ -69,6 +69,25 @@ eachStore("a name that may be a rename", (kind) => {
       }
     });
 
+    test(`a formerly: [] that stays on a ${what} does not let its rename through`, async () => {
+      const ledgers = { rename: ["a", "b"], confirm: ["a", "a", "b"] };
+      for (const action of [rename, confirm]) {
+        const db = await emptyDatabase(kind);
+        await version(db, confirmed).process("a");
+        const app = version(db, { ...renamed, ...confirmed });
+        await app.process("again a", "b");
+        expect(await app.ledger()).toEqual(["a"]);
+        expect((await app.hooks.health()).problems).toMatchObject([
+          { code: "held", message: expect.stringMatching(/not, run `holdhook \w+ confirm.*had that line too\.$/) },
+        ]);
+        await version(db, { ...renamed, ...confirmed }).run(action);
+        const restarted = version(db, { ...renamed, ...confirmed });
+        await restarted.hooks.drain();
+        const expected = action === rename ? ledgers.rename : ledgers.confirm;
+        expect([await app.ledger(), await restarted.problems()]).toEqual([expected, []]);
+      }
+    });
+
     test(`a ${what} that ran as new and is then found to be a rename repeats nothing more`, async () => {
       const db = await emptyDatabase(kind);
       const sent: string[] = [];

@@ -29,6 +29,8 @@ export interface NameRecord {
   resembles: string[];
   /** Those that a handler has had, oldest first. A version of it with another is held. */
   keySpaces: KeySpace[];
+  /** Some config has given it `formerly: []`. */
+  saidNew: boolean;
   forgotten: boolean;
   /** Rows may still stand under `name`, to be moved to `stored`. */
   merging: boolean;

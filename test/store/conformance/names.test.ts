@@ -4,7 +4,7 @@ import { eachStore } from "../../helpers/database.js";
 import { keyOf, openStore } from "./support.js";
 
 const FIRST = { kind: "handler", name: "first", stored: "first", scope: "first", type: "handler" } as const;
-const SETTLED = { resembles: [], keySpaces: [], forgotten: false, merging: false, position: 1 };
+const SETTLED = { resembles: [], keySpaces: [], saidNew: false, forgotten: false, merging: false, position: 1 };
 
 eachStore("names", (kind) => {
   test("an alias makes routes stale, and what stands under it is merged once no job of it runs", async () => {

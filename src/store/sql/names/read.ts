@@ -2,9 +2,10 @@ import { addressedTo, type NameRecord, type NewMessage, type StoredNames } from 
 import { CLAIMABLE } from "../planner.js";
 import { column, type Query, rows, type Sql, scalar, sql } from "../query.js";
 
-export type NameRow = Omit<NameRecord, "resembles" | "keySpaces" | "forgotten" | "merging"> & {
+export type NameRow = Omit<NameRecord, "resembles" | "keySpaces" | "saidNew" | "forgotten" | "merging"> & {
   resembles: string;
   keySpaces: string;
+  saidNew: number;
   forgotten: number;
   merging: number;
 };
@@ -16,8 +17,8 @@ export function* readNames(): Query<StoredNames> {
 }
 
 export const NAME_ROWS: Sql = sql`
-  select kind, name, stored, scope, type, resembles, key_spaces, forgotten, merging, position from holdhook.names
-  order by position, kind, name`;
+  select kind, name, stored, scope, type, resembles, key_spaces, said_new, forgotten, merging, position
+  from holdhook.names order by position, kind, name`;
 
 export function* nameRecords(): Query<NameRecord[]> {
   return yield* toNameRecords(yield* rows<NameRow>(NAME_ROWS));
@@ -28,7 +29,7 @@ export function* toNameRecords(found: NameRow[]): Query<NameRecord[]> {
   for (const it of found) {
     const merging = it.merging === 1 || (it.name !== it.stored && (yield* hasStrays(it)));
     const lists = { resembles: JSON.parse(it.resembles), keySpaces: JSON.parse(it.keySpaces) };
-    records.push({ ...it, ...lists, forgotten: it.forgotten === 1, merging });
+    records.push({ ...it, ...lists, saidNew: it.saidNew === 1, forgotten: it.forgotten === 1, merging });
   }
   return records;
 }

@@ -61,19 +61,20 @@ function* applyJudgement(judge: JudgeNames): Query<NameRecord[]> {
   if (changed.length === 0) return names;
   const scopes = changed.some(({ name, scope }) => name !== scope) ? yield* keyScopes() : [];
   for (const record of changed) {
-    const { kind, name, stored, type, resembles, keySpaces, forgotten, merging, position } = record;
+    const { kind, name, stored, type, resembles, keySpaces, saidNew, forgotten, merging, position } = record;
     const before = names.find((it) => it.kind === kind && it.name === name);
     const neverRan = !before || before.resembles.length > 0;
     // A handler that spelt out `scope: "billing"` and is now named "billing" has its keys under the new name already.
     const keysAreHere = neverRan && scopes.includes(name) && !scopes.includes(record.scope);
     const scope = keysAreHere ? name : record.scope;
     yield sql`
-      insert into holdhook.names (kind, name, stored, scope, type, resembles, key_spaces, forgotten, merging, position)
+      insert into holdhook.names
+        (kind, name, stored, scope, type, resembles, key_spaces, said_new, forgotten, merging, position)
       values (${kind}, ${name}, ${stored}, ${scope}, ${type}, ${JSON.stringify(resembles)},
-        ${JSON.stringify(keySpaces)}, ${forgotten}, ${merging}, ${position})
+        ${JSON.stringify(keySpaces)}, ${saidNew}, ${forgotten}, ${merging}, ${position})
       on conflict (kind, name) do update set stored = excluded.stored, scope = excluded.scope, type = excluded.type,
-        resembles = excluded.resembles, key_spaces = excluded.key_spaces, forgotten = excluded.forgotten,
-        merging = excluded.merging`;
+        resembles = excluded.resembles, key_spaces = excluded.key_spaces, said_new = excluded.said_new,
+        forgotten = excluded.forgotten, merging = excluded.merging`;
   }
   // Two versions of a config may disagree about a type. They must not make each other's routes stale in turn.
   const withoutType = (record: NameRecord): string => JSON.stringify({ ...record, type: null });

@@ -10,6 +10,8 @@ export interface Identity {
   firstName: string;
   /** "maybe" where the docs leave it open. */
   held: (typeof HOLDS)[number];
+  /** Some config has given it `formerly: []`. */
+  saidNew?: boolean;
   forgotten: boolean;
   paused: boolean;
 }
@@ -51,10 +53,17 @@ export function declare(names: Names, config: Config, now: number): Route[] {
     const known = knownAs(names, part);
     const identity = known.length > 0 ? merge(names, known) : newIdentity(names, config, role);
     for (const name of [...(part.formerly ?? []), part.name]) names.identities.set(name, identity);
-    if (part.formerly?.length === 0) identity.held = "no";
+    if (part.formerly?.length === 0) sayNew(names, identity);
     identity.forgotten = false;
   }
   return roles.flatMap((role) => (ROLES[role].source ? declareRoute(names, config, role, now) : []));
+}
+
+/** The line does not settle a likeness to a name that had it too. */
+function sayNew({ identities }: Names, identity: Identity): void {
+  const { kind } = ROLES[identity.role];
+  const inDoubt = [...identities.values()].some((it) => it !== identity && it.saidNew && ROLES[it.role].kind === kind);
+  Object.assign(identity, { held: inDoubt && identity.held !== "no" ? "maybe" : "no", saidNew: true });
 }
 
 function newIdentity(names: Names, config: Config, role: string): Identity {
@@ -77,14 +86,14 @@ function declareRoute(names: Names, config: Config, role: string, now: number): 
 function judge(names: Names, config: Config, role: string, among = Object.keys(ROLES)): Identity["held"] {
   const { kind, source } = ROLES[role];
   const { formerly, types } = config[role];
-  if (kind === "destination" || formerly?.length === 0) return "no";
+  if (kind === "destination") return "no";
   const configured = rolesIn(config).flatMap((it) => knownAs(names, config[it]));
   const lacking = among
     .filter((it) => ROLES[it].kind === kind)
     .flatMap((it) => identitiesOf(names, it))
     .filter((it) => !it.forgotten && !configured.includes(it));
   if (lacking.length === 0) return "no";
-  // It names a predecessor, but one that this database has never seen.
+  // It says that it is new, or names a predecessor that this database has never seen.
   if (formerly) return "maybe";
   if (!source) return "yes";
   const overlapping = names.routes.filter(
@@ -102,6 +111,7 @@ function judge(names: Names, config: Config, role: string, among = Object.keys(R
 export function merge(names: Names, some: Identity[]): Identity {
   const all = [...new Set(names.identities.values())].filter((it) => some.includes(it));
   const [target] = all.toSorted((a, b) => HOLDS.indexOf(a.held) - HOLDS.indexOf(b.held));
+  target.saidNew = all.some(({ saidNew }) => saidNew);
   for (const [name, identity] of names.identities) if (all.includes(identity)) names.identities.set(name, target);
   return target;
 }

@@ -3,6 +3,7 @@
 -- name, and scope is what the name means as a scope or group. type is a source's provider, or a handler's kind.
 -- resembles is a JSON list of the names of which it may be a rename: its jobs are held until that is empty.
 -- key_spaces is a JSON list of the sources, scopes and groups under which a handler may keep its keys.
+-- said_new is 1 once a config has given the name formerly: [].
 create table holdhook_names (
   kind text not null,
   name text not null,
@@ -11,6 +12,7 @@ create table holdhook_names (
   type text,
   resembles text not null default '[]',
   key_spaces text not null default '[]',
+  said_new integer not null default 0,
   forgotten integer not null default 0,
   merging integer not null default 0,
   position bigint not null,
