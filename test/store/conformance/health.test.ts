@@ -41,6 +41,18 @@ eachStore("what health reads", (kind) => {
     expect(await health.blockedJobs(now + 1)).toMatchObject([{ handler: "h", jobs: 1, blocker: b.id }]);
   });
 
+  test("a route counts as seen when it was last declared", async () => {
+    const { health, history, queue, testing } = await openStore(kind);
+    const route = { handler: "h", source: "s", types: "null", laneGroup: "h" };
+    const declare = () => queue.declareRoutes({ handlers: [{ name: "h", kind: "handler" }], routes: [route] });
+    await declare();
+    await testing.advance(600_000);
+    const moment = (await history.now()) - 300_000;
+    expect(await health.routesSeenAfter(moment)).toEqual([]);
+    await declare();
+    expect(await health.routesSeenAfter(moment)).toEqual([route]);
+  });
+
   test("pruning's progress, and the arrivals since a task was due", async () => {
     const { health, history, admin, queue, testing, accept } = await openStore(kind);
     await accept("a");
