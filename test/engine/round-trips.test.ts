@@ -101,3 +101,23 @@ describe.skipIf(!postgresUrl)("an inline request on PostgreSQL", () => {
     expect([new Set(statuses), await ledger(), logs]).toEqual([new Set([200]), ["in_0", "in_1", "in_2"], []]);
   });
 });
+
+test.skipIf(!postgresUrl)("a health check takes no more round trips after many renames", async () => {
+  const db = await createDatabase("postgres");
+  const proxy = await countingProxy(db.target);
+  onTestFinished(proxy.close);
+  const costWith = async (formerNames: number) => {
+    const formerly = Array.from({ length: formerNames }, (_, index) => `work-${index}`);
+    const deployed = appOn(db);
+    deployed.hooks.handle("work", { source: "stripe", formerly }, () => {});
+    await deployed.hooks.drain();
+    const { hooks } = appOn(db, { store: postgres(proxy.url) });
+    await hooks.health();
+    proxy.take();
+    expect(await hooks.health()).toMatchObject({ ok: true });
+    await hooks.stop();
+    return proxy.take().roundTrips;
+  };
+  // The margin is for a slow machine, on which the names are read again during the check.
+  expect((await costWith(1)) + 20).toBeGreaterThan(await costWith(50));
+});

@@ -1,4 +1,4 @@
-import { NAME_ROWS, type NameRow, toNameRecords } from "../sql/names/read.js";
+import { NAME_ROWS, type NameRow, toNameRecord } from "../sql/names/read.js";
 import { underStoredNames } from "../sql/names/update.js";
 import { decodeRow, join, type Query, type Row, row, type Sql, sql } from "../sql/query.js";
 import { OLD_ROUTE_GRACE, ROUTE_ROWS } from "../sql/queue/routes.js";
@@ -43,7 +43,7 @@ export function* confirmRoutes(declaration: Declaration, environment: string | n
   const found = yield* row<Snapshot>(SNAPSHOT);
   if (found?.environment !== environment) return undefined;
   const routes = decoded<Route>(found.routes);
-  const names = yield* toNameRecords(decoded<NameRow>(found.names));
+  const names = decoded<NameRow>(found.names).map(toNameRecord);
   if (declaration.judge?.(names, routes).length) return undefined;
   const own = declaration.judge ? underStoredNames(declaration, names) : declaration;
   if (!changesNothing(own, routes, found) || !(yield* markSeen(own.routes))) return undefined;

@@ -16,31 +16,27 @@ export function* readNames(): Query<StoredNames> {
   return { version, names: yield* nameRecords() };
 }
 
+/**
+ * An alias is also merging if it has rows again: a process that had not heard of it yet may have written them after the
+ * merge. Aliases last for good, so this is one statement however many there are.
+ */
 export const NAME_ROWS: Sql = sql`
-  select kind, name, stored, scope, type, resembles, key_spaces, said_new, forgotten, merging, position
-  from holdhook.names order by position, kind, name`;
+  select kind, name, stored, scope, type, resembles, key_spaces, said_new, forgotten, position, case
+    when merging = 1 then 1
+    when name = stored then 0
+    when kind = 'source' and name = (select min(source) from holdhook.events where source >= n.name) then 1
+    when kind = 'handler'
+      and name = (select min(handler) from holdhook.jobs where ${CLAIMABLE} and handler >= n.name) then 1
+    else 0 end as merging
+  from holdhook.names n order by position, kind, name`;
 
 export function* nameRecords(): Query<NameRecord[]> {
-  return yield* toNameRecords(yield* rows<NameRow>(NAME_ROWS));
+  return (yield* rows<NameRow>(NAME_ROWS)).map(toNameRecord);
 }
 
-export function* toNameRecords(found: NameRow[]): Query<NameRecord[]> {
-  const records: NameRecord[] = [];
-  for (const it of found) {
-    const merging = it.merging === 1 || (it.name !== it.stored && (yield* hasStrays(it)));
-    const lists = { resembles: JSON.parse(it.resembles), keySpaces: JSON.parse(it.keySpaces) };
-    records.push({ ...it, ...lists, saidNew: it.saidNew === 1, forgotten: it.forgotten === 1, merging });
-  }
-  return records;
-}
-
-/** A process that had not heard of an alias yet may have written under it after the merge. */
-function* hasStrays({ kind, name }: NameRow): Query<boolean> {
-  const first =
-    kind === "source"
-      ? sql`select min(source) as value from holdhook.events where source >= ${name}`
-      : sql`select min(handler) as value from holdhook.jobs where ${CLAIMABLE} and handler >= ${name}`;
-  return (yield* scalar<string | null>(first)) === name;
+export function toNameRecord(it: NameRow): NameRecord {
+  const lists = { resembles: JSON.parse(it.resembles), keySpaces: JSON.parse(it.keySpaces) };
+  return { ...it, ...lists, saidNew: it.saidNew === 1, forgotten: it.forgotten === 1, merging: it.merging === 1 };
 }
 
 export function* underStoredName(message: NewMessage): Query<NewMessage> {
