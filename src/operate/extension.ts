@@ -52,7 +52,7 @@ export function useOperate(engine: Engine, options: OperateOptions): OperateMeth
   const settings = { maxLag, retention, alertEndpoint, callbackStates: callbacks.states };
   const probe = new WriteProbe(engine);
   const health = (): Promise<Health> => healthOf({ engine, settings, tally, probe });
-  const alerter = alertEndpoint && new Alerter(engine, alertEndpoint, health);
+  const alerter = alertEndpoint && new Alerter(engine, alertEndpoint, health, probe);
   if (alerter || callbacks.states.length > 0) engine.use(new Watch(engine, callbacks, alerter));
 
   warnIfNoWorker(engine, maxLag);

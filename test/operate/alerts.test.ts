@@ -158,6 +158,20 @@ test("two brief outages that each meet a check are not told of as one long one",
   expect(sink.heard()).toEqual([]);
 });
 
+test("a store that takes writes is told of only when its checks have failed for a minute", async () => {
+  fakeIntervals();
+  const sink = await alertSink();
+  const app = await operatedApp("sqlite", { alerts: { url: sink.url } });
+  await app.hooks.start();
+  vi.spyOn(engineOf(app.hooks).store.health, "streaks").mockRejectedValue(new Error("read ECONNRESET"));
+  const checkAfter = async (milliseconds: number) => {
+    vi.setSystemTime(Date.now() + milliseconds);
+    await app.hooks.drain();
+    return sink.heard();
+  };
+  expect([await checkAfter(0), await checkAfter(20_000), await checkAfter(41_000)]).toEqual([[], [], ["+store"]]);
+});
+
 test("on a serverless host a refusal is saved before the answer, and a late job is told of within a request", async () => {
   vi.stubEnv("AWS_LAMBDA_FUNCTION_NAME", "webhooks");
   onTestFinished(() => void vi.unstubAllEnvs());

@@ -6,6 +6,7 @@ import { HoldhookError } from "../../support/errors.js";
 import { MINUTE } from "../../support/time-units.js";
 import { HEALTH_TIMEOUT, type Health } from "../health/health.js";
 import type { Problem } from "../health/problem.js";
+import type { WriteProbe } from "../health/write-probe.js";
 import { type AlertEndpoint, POST_TIMEOUT } from "./endpoint.js";
 
 /** A problem that comes and goes, or that only some processes see, stays one problem until it is gone for this long. */
@@ -16,6 +17,8 @@ const LONGEST_PAUSE = MINUTE;
 const LONGEST_RETRY_AFTER = 10 * MINUTE;
 /** Health answers within its time limit, unless the process was frozen meanwhile. */
 const FROZEN_AFTER = HEALTH_TIMEOUT + 2000;
+/** A check makes many reads, so a few broken connections can fail several checks in a row of a store that works. */
+const GRACE_WHILE_WRITABLE = MINUTE;
 const MOST_UNSAVED = 100;
 
 /** Turns changes of health into alerts, and delivers them in order, at least once. */
@@ -27,6 +30,7 @@ export class Alerter {
     private readonly engine: Pick<Engine, "store" | "monitor">,
     readonly endpoint: AlertEndpoint,
     private readonly health: () => Promise<Health>,
+    private readonly probe: WriteProbe,
   ) {
     this.#own = engine.monitor.memory.keep("alerts", () => ({ unsaved: [] }));
   }
@@ -39,7 +43,7 @@ export class Alerter {
     return this.storeIsDown && !this.#own.outage?.alert;
   }
 
-  /** An outage of the store gets an alert once it has lasted for `grace` milliseconds. */
+  /** An outage of the store gets an alert once it has lasted for `grace` milliseconds with no good write. */
   async check(grace: number, signal: AbortSignal): Promise<void> {
     const started = Date.now();
     const { problems } = await this.health();
@@ -89,7 +93,8 @@ export class Alerter {
     const now = Date.now();
     this.#own.outage ??= { beganAt: now };
     const { beganAt } = this.#own.outage;
-    if (!this.#own.outage.alert && now - beganAt >= grace) {
+    const takesWrites = code === "store" && now - this.probe.succeededAt < grace;
+    if (!this.#own.outage.alert && now - beganAt >= (takesWrites ? GRACE_WHILE_WRITABLE : grace)) {
       const problem = { code, about: "", message: `Seen by process ${process.pid} on ${hostname()}. ${message}` };
       this.#own.outage.alert = { ...problem, uid: randomUUID(), state: "failing", beganAt, createdAt: now };
       this.#own.unsaved = [...this.#own.unsaved, this.#own.outage.alert].slice(-MOST_UNSAVED);

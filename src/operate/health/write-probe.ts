@@ -9,6 +9,8 @@ const DELIVERY_SIZED = 64 * 1024;
 
 /** Finds out whether the store would take a delivery, by writing to it. */
 export class WriteProbe {
+  /** On the clock of `Date.now()`. */
+  succeededAt: number = -Infinity;
   /** A large write each time would fill the database's log, so one is made only at first and after trouble. */
   readonly #kept: { inDoubt: boolean };
   #probing: Promise<string | undefined> | undefined;
@@ -36,6 +38,7 @@ export class WriteProbe {
       await withTimeout(store.health.probe(bytes), TIMEOUT, () => {
         throw new HoldhookError("STORE_TIMEOUT", `A write got no answer in ${formatDuration(TIMEOUT)}.`);
       });
+      this.succeededAt = Date.now();
       return undefined;
     } catch (error) {
       this.#kept.inDoubt = true;
