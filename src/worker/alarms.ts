@@ -18,7 +18,7 @@ export class Alarms {
       this.#timers.delete(at);
       this.wake();
     };
-    this.#timers.set(at, setTimeout(ring, Math.ceil(at - now)).unref());
+    this.#timers.set(at, setTimeout(ring, Math.max(0, Math.ceil(at - now))).unref());
   }
 
   /** Test runners such as Deno's can report a timer that outlives `stop()` as a leak. */
