@@ -2,6 +2,7 @@
  * Totals are counted from the history, some time after it is written. A read adds the records that have yet to be
  * counted, so it is exact whenever counting last ran. Counting only keeps those records few.
  */
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Engine } from "../engine/engine.js";
 import type { Store } from "../store/store.js";
 import { ignore, withTimeout } from "../support/async.js";
@@ -19,12 +20,15 @@ type GoOn = () => boolean | Promise<boolean>;
 /** With `onlyIfBehind`, it writes nothing unless a full stretch of records is waiting to be counted. */
 export async function countHistory(store: Store, goOn: GoOn, onlyIfBehind = false): Promise<void> {
   while (await goOn()) {
+    const began = performance.now();
     const stretch = await store.admin.nextStretch(SETTLED_AFTER[store.kind]);
     if (!stretch || (onlyIfBehind && !stretch.full)) return;
     // An accept that is slow to commit may have a lower seq than the stretch's last.
     if (stretch.to.eventSeq > stretch.from.eventSeq) await store.unhandled.awaitAccepts();
     await store.admin.countStretch(stretch);
     if (!stretch.full) return;
+    // SQLite blocks the process, and Node takes only one new connection in a turn. So deliveries get half of the time.
+    if (store.kind === "sqlite") await sleep(performance.now() - began);
   }
 }
 
